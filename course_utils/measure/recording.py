@@ -55,7 +55,7 @@ def recorded(name: str) -> Table:
     if not path.is_file():
         known = ", ".join(sorted(file.stem for file in SHIPPED.glob("*.json")))
         raise InputError(f"The course has no recording named {name!r}. It has: {known}.")
-    return load(path)
+    return _with_other_machines(name, load(path))
 
 
 def live_or_recorded(name: str, experiment: Callable[[], Table], *, needs: Needs) -> Table:
@@ -63,13 +63,13 @@ def live_or_recorded(name: str, experiment: Callable[[], Table], *, needs: Needs
 
     With COURSE_RECORD set to a folder, a GPU's result is also saved there: that is how recordings are made.
     """
-    return _with_other_machines(name, _live(name, experiment) if _can_run(needs) else recorded(name))
+    return _with_other_machines(name, _live(name, experiment)) if _can_run(needs) else recorded(name)
 
 
 def live_and_recorded(name: str, experiment: Callable[[], Table], *, needs: Needs) -> list[Table]:
     """Run `experiment` on any machine. Where what it `needs` is missing, its recording follows it."""
-    tables = [_live(name, experiment)] if _can_run(needs) else [_live(name, experiment), recorded(name)]
-    return [*tables[:-1], _with_other_machines(name, tables[-1])]
+    table = _live(name, experiment)
+    return [_with_other_machines(name, table)] if _can_run(needs) else [table, recorded(name)]
 
 
 def _live(name: str, experiment: Callable[[], Table]) -> Table:
@@ -85,8 +85,8 @@ def _with_other_machines(name: str, table: Table) -> Table:
     for recording in map(load, sorted(OTHER_MACHINES.glob("*.json"))):
         rows = recording.where(**{EXPERIMENT: name}).rows
         others += [Table(rows, recording.source)] * bool(rows)
-    if others and table.source.how != "recorded" and (SHIPPED / f"{name}.json").is_file():
-        others.insert(0, recorded(name))
+    if others and table.source.how != "recorded" and (shipped := SHIPPED / f"{name}.json").is_file():
+        others.insert(0, load(shipped))
     table.beside = [each for each in others if each.source.machine != table.source.machine]
     return table
 

@@ -159,5 +159,6 @@ CLAIMS = [
         "replayed, 2:4 gains, but less than twofold",
         lambda t: 1 < _gain(t, "dense, replayed", "2:4, replayed") < 2,
     ),
+    _ratio("17-shader-speed", "reuse speeds up the shader", "INT8, reuse 1", "INT8, reuse 4", 1.5),
     _ratio("17-wmma-speed", "reuse speeds up the WMMA twin", "INT8, reuse 1", "INT8, reuse 4", 1.5),
 ]

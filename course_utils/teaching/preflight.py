@@ -16,11 +16,15 @@ from .. import hardware, measure
 from ..checks.knowledge import questions
 from ..errors import InputError
 from ..measure.recording import EXPERIMENT
-from .claims import CLAIMS
+from .claims import CLAIMS, Claim
 
 _ROOT = Path(__file__).resolve().parents[2]
-# Colab's settings would start its own kind of kernel, which waits for a browser.
-_PLAIN_KERNEL = ["--IPKernelApp.kernel_class=ipykernel.ipkernel.IPythonKernel"]
+_PLAIN_KERNEL = [
+    # Colab's settings would start its own kind of kernel, which waits for a browser.
+    "--IPKernelApp.kernel_class=ipykernel.ipkernel.IPythonKernel",
+    # ipykernel warns at every start that its loopback connection is not encrypted, which buries the report.
+    "--log-level=ERROR",
+]
 
 
 def preflight(path: str | Path = "preflight.json", modules: Sequence[str] = ()) -> measure.Table:
@@ -44,10 +48,9 @@ def preflight(path: str | Path = "preflight.json", modules: Sequence[str] = ()) 
         rows += [{EXPERIMENT: name, **row} for name, table in tables.items() for row in table.rows]
         if rows:
             measure.save(measure.Table(rows), path)
-        seconds, tested = time.perf_counter() - start, sum(claim.experiment in tables for claim in CLAIMS)
-        print(
-            f"{'✗' if troubles else '✓'} {found[module].stem}: {seconds:.0f} s, {tested} claims", flush=True
-        )
+        seconds, count = time.perf_counter() - start, len(testable_claims(tables, hardware.detect()))
+        tested = f"{count} {'claim' if count == 1 else 'claims'} tested"
+        print(f"{'✗' if troubles else '✓'} {found[module].stem}: {seconds:.0f} s, {tested}", flush=True)
     print(
         f"Saved {path}."
         if rows
@@ -56,14 +59,22 @@ def preflight(path: str | Path = "preflight.json", modules: Sequence[str] = ()) 
     return measure.Table(problems or [{"module": "all", "what did not hold": "nothing"}])
 
 
-def broken_claims(tables: Mapping[str, measure.Table], machine: hardware.Machine) -> list[str]:
-    """The claims about these experiments that apply to `machine`, and are false."""
+def testable_claims(tables: Mapping[str, measure.Table], machine: hardware.Machine) -> list[Claim]:
+    """The claims about these experiments that apply to `machine`."""
     return [
-        f"{claim.says} ({claim.experiment})"
+        claim
         for claim in CLAIMS
         if claim.experiment in tables
         and machine.has(claim.needs.removeprefix("no ")) != claim.needs.startswith("no ")
-        and not claim.holds(tables[claim.experiment])
+    ]
+
+
+def broken_claims(tables: Mapping[str, measure.Table], machine: hardware.Machine) -> list[str]:
+    """What the testable claims say, where it is false."""
+    return [
+        f"{claim.says} ({claim.experiment})"
+        for claim in testable_claims(tables, machine)
+        if not claim.holds(tables[claim.experiment])
     ]
 
 

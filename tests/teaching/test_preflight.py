@@ -25,6 +25,12 @@ def test_every_claim_about_an_h100_holds_of_its_recordings():
     assert preflight.broken_claims(shipped(), H100) == []
 
 
+def test_only_the_claims_that_apply_to_a_card_are_counted():
+    tables = {"03-speed": measure.recorded("03-speed")}
+    assert [claim.says for claim in preflight.testable_claims(tables, H100)] == ["TF32 saves no memory"]
+    assert len(preflight.testable_claims(tables, T4)) == 2
+
+
 def test_an_h100s_figures_would_not_pass_for_a_t4s():
     broken = preflight.broken_claims(shipped(), T4)
     assert "without TF32 the switch does nothing (03-speed)" in broken
@@ -32,7 +38,7 @@ def test_an_h100s_figures_would_not_pass_for_a_t4s():
 
 
 @pytest.mark.slow
-def test_it_lists_a_failed_cell_a_changed_answer_and_a_false_claim(tmp_path, monkeypatch):
+def test_it_lists_a_failed_cell_a_changed_answer_and_a_false_claim(tmp_path, monkeypatch, capfd):
     cells = [
         "1 / 0",
         "# NBVAL_CHECK_OUTPUT\n# Check 00.5\nprint('median 26,')",
@@ -53,9 +59,14 @@ def test_it_lists_a_failed_cell_a_changed_answer_and_a_false_claim(tmp_path, mon
         "a timer that does not wait reports far too little (00-two-timers)",
     ]
     assert measure.load(tmp_path / "t4.json")["experiment"] == ["00-two-timers"] * 2
+    printed = capfd.readouterr()
+    assert printed.out.splitlines()[0].endswith(" s, 1 claim tested") and printed.err == ""
 
 
-def test_charts_show_every_machines_recording(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "fetch", [measure.recorded, lambda name: measure.live_or_recorded(name, print, needs="gpu")]
+)
+def test_charts_show_every_machines_recording(fetch, tmp_path, monkeypatch):
     rows = [
         {"experiment": "01-small-layer", "name": "FP32", "batch": n, "ms": n, "peak MiB": 1} for n in (1, 32)
     ]
@@ -65,7 +76,7 @@ def test_charts_show_every_machines_recording(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(recording, "OTHER_MACHINES", tmp_path)
     monkeypatch.setenv("COURSE_GPU", "none")
-    table = measure.live_or_recorded("01-small-layer", print, needs="gpu")
+    table = fetch("01-small-layer")
     for draw in [lambda: table.where(batch=32).bars("title"), lambda: table.lines("title", "batch", "ms")]:
         draw()
         titles = [ax.get_title("right") for ax in plt.gcf().axes if ax.get_title("right")]
