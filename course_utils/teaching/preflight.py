@@ -25,6 +25,7 @@ _PLAIN_KERNEL = [
     # ipykernel warns at every start that its loopback connection is not encrypted, which buries the report.
     "--log-level=ERROR",
 ]
+_NO_DEBUGGER_WARNING = {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}  # ipykernel 6, which Colab has, prints one
 
 
 def preflight(path: str | Path = "preflight.json", modules: Sequence[str] = ()) -> measure.Table:
@@ -83,9 +84,10 @@ def _run(path: Path) -> tuple[list[str], dict[str, measure.Table]]:
     notebook, troubles = nbformat.read(path, as_version=4), []
     with tempfile.TemporaryDirectory() as folder:
         paths = os.pathsep.join([str(_ROOT), *map(os.path.abspath, sys.path)])
+        env = os.environ | _NO_DEBUGGER_WARNING | {"COURSE_RECORD": folder, "PYTHONPATH": paths}
         client = NotebookClient(notebook, timeout=300, allow_errors=True, extra_arguments=_PLAIN_KERNEL)
         try:
-            client.execute(env=os.environ | {"COURSE_RECORD": folder, "PYTHONPATH": paths})
+            client.execute(env=env)
         except (CellTimeoutError, DeadKernelError) as error:
             troubles.append(f"it stopped: {str(error).splitlines()[0]}")
         tables = {each.stem: measure.load(each) for each in sorted(Path(folder).glob("*.json"))}
