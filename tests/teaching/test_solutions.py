@@ -14,6 +14,8 @@ from course_utils.checks import assignment
 from course_utils.teaching.generate import public_assignment, slip, stale_files
 from course_utils.teaching.solution import CHECKOUT, find_solutions
 
+pytestmark = pytest.mark.slow
+
 SOLUTIONS = find_solutions()
 each_module = pytest.mark.parametrize("solution", SOLUTIONS, ids=lambda solution: solution.name)
 each_exercise = pytest.mark.parametrize(
