@@ -7,7 +7,6 @@ import re
 from pathlib import Path
 
 from course_utils import gemm, measure, plots
-from course_utils.plots.style import GREY
 
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARY, TRITON = "torch._int_mm", "Triton, tuned and fused"
@@ -40,12 +39,8 @@ def draw(path: Path) -> None:
     names = [*ours, LIBRARY, TRITON]
     source = f"Measured on {ladder.source.machine}, by course bench"
     speeds = {"TOPS at 4096 × 4096 × 4096": [ladder.row(name)["TOPS"] for name in names]}
-    figure = plots.bars(
-        "One idea at a time, the course's INT8 kernels pass the libraries", source, names, speeds
-    )
-    for bar, name in zip(figure.axes[0].patches, names):
-        bar.set_facecolor(plots.color("INT8") if name in ours else GREY)
-    figure.savefig(path)
+    title = "One idea at a time, the course's INT8 kernels pass the libraries"
+    plots.bars(title, source, names, speeds, colors=dict.fromkeys(ours, plots.color("INT8"))).savefig(path)
 
 
 if __name__ == "__main__":

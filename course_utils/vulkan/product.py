@@ -9,6 +9,7 @@ import torch.nn.functional as F
 
 from ..cuda.source import KERNELS
 from ..errors import InputError, InputTypeError
+from ..gemm.operands import LARGEST_K
 from .driver import NoVulkanError, Shape, find_driver
 
 # For each dtype: the driver's names for inputs and sums, the shader's names, and the dtype of the sums.
@@ -18,7 +19,6 @@ _TYPES = {
 }
 # What Vulkan promises of every device. Some allow more, but none reports a launch that asks for too much.
 _MOST_BLOCKS, _MOST_BYTES = 65535, 2**27
-_MOST_INT8_TERMS = 131_071
 
 
 def shader_source() -> str:
@@ -97,8 +97,8 @@ def _check(a: torch.Tensor, b: torch.Tensor, reuse: int) -> None:
         raise InputTypeError(f"a holds {a.dtype} and b {b.dtype}. Both must be float16, or both int8.")
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1]:
         raise InputError(f"a is {tuple(a.shape)} and b is {tuple(b.shape)}. They must be (M, K) and (N, K).")
-    if a.dtype == torch.int8 and a.shape[1] > _MOST_INT8_TERMS:
-        raise InputError(f"K is {a.shape[1]}. Past {_MOST_INT8_TERMS}, INT32 sums can overflow.")
+    if a.dtype == torch.int8 and a.shape[1] > LARGEST_K:
+        raise InputError(f"K is {a.shape[1]}. Past {LARGEST_K}, INT32 sums can overflow.")
     if type(reuse) is not int or not 1 <= reuse <= 8:
         raise InputError(f"reuse is {reuse!r}. Give a whole number from 1 to 8.")
 

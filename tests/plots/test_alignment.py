@@ -1,14 +1,6 @@
-import matplotlib.pyplot as plt
-import pytest
 from matplotlib.colors import same_color
 
 from course_utils.plots import alignment, color
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 def test_rows_marks_each_multiple_of_16_bytes():

@@ -1,15 +1,7 @@
-import matplotlib.pyplot as plt
-import pytest
 from matplotlib.colors import to_hex
 
 from course_utils.plots import addition, grids
 from course_utils.plots.style import ORANGE
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 def coloured(ax):

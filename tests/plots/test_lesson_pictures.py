@@ -1,13 +1,6 @@
-import matplotlib.pyplot as plt
 import pytest
 
 from course_utils.plots import formats, products, roofline
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 def texts(fig):

@@ -1,14 +1,6 @@
-import matplotlib.pyplot as plt
-import pytest
 import torch
 
 from course_utils.plots import quantization
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 def test_grid_draws_the_error():
