@@ -90,10 +90,9 @@ def cliff(title: str, source: object, sizes: Sequence[int], tflops: Sequence[flo
 
 def gains(title: str, source: object, names: Sequence[str], speed_ups: Sequence[float]) -> Figure:
     """FP16's speed-up for each operation, against the line that halving the bytes can reach."""
-    fig = bars(title, source, names, {"speed-up of FP16 over FP32 (×)": speed_ups})
+    panels = {"speed-up of FP16 over FP32 (×)": speed_ups}
+    fig = bars(title, source, names, panels, colors=dict.fromkeys(names, ORANGE))
     ax = fig.axes[0]
-    for bar in ax.patches:
-        bar.set_facecolor(ORANGE)
     for label in ax.texts:
         label.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 1})
     ax.axvline(2, color=INK, linewidth=1, linestyle="--", label="2×: half the bytes")
