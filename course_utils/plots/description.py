@@ -63,6 +63,8 @@ def _bars(ax: Axes) -> str:
 def _curves(ax: Axes) -> str:
     curves = []
     for line in ax.lines:
+        if line.get_transform() != ax.transData:  # a rule across the panel, which is no data
+            continue
         ys = np.asarray(line.get_ydata(), dtype=float)
         if len(ys := ys[np.isfinite(ys)]) > 1 and not str(line.get_label()).startswith("_"):
             curves.append(f"{line.get_label()} goes from {ys[0]:.3g} to {ys[-1]:.3g}")

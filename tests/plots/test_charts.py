@@ -30,3 +30,9 @@ def test_a_bar_can_be_given_a_colour():
         green,
         plots.color("FP16"),
     ]
+
+
+def test_a_rule_across_a_chart_is_not_described_as_a_curve():
+    fig = plots.lines("A point", "A sketch", "step", {"loss": {"FP16": ([1, 2], [3, 4])}})
+    fig.axes[0].axhline(5, label="the limit")
+    assert "FP16 goes from 3 to 4" in repr(fig) and "the limit" not in repr(fig)
