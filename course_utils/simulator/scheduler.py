@@ -146,9 +146,8 @@ class Scheduler:
         if step.held:
             return step.held(batch, threads)
         if step.meets == Meeting.WARPGROUP:
-            if batch.per_block % WARPGROUP:
-                return threads
-            return threads & ~arrived.reshape(-1, WARPGROUP).all(axis=1).repeat(WARPGROUP)
+            firsts = batch.block_of * batch.per_block + batch.within // WARPGROUP * WARPGROUP
+            return threads & (np.bincount(firsts, arrived)[firsts] < WARPGROUP)
         absent = batch.alive & ~arrived
         if step.meets == Meeting.BLOCK:
             return threads & absent.reshape(batch.blocks, -1).any(axis=1).repeat(batch.per_block)

@@ -35,6 +35,11 @@ def diagnosed(*edits, m=130, n=300, k=700):
     return gemm.prepare("wgmma", codes(m, k), codes(n, k), source=source).diagnose(quick=True)
 
 
+def test_a_right_wgmma_raises_no_alarm_when_barely_optimized():
+    report = gemm.prepare("wgmma", codes(64, 256), codes(65, 256)).diagnose()
+    assert report.ok, report
+
+
 def test_the_fastest_kernel_is_right_and_clean_round_its_ring_and_over_ragged_edges():
     report = diagnosed()
     assert report.ok and not report.cautions, report
@@ -99,6 +104,19 @@ FORMS = [
     ("m64n16k16.f32.f16.f16", torch.float16, "{%10,%11,%12,%13}", ", 1, 1, 1"),
     ("m64n16k8.f32.tf32.tf32", torch.float32, "%8", ", 1, 1"),
 ]
+
+
+@pytest.mark.parametrize(("skipped", "kinds"), [("t >= 128", []), ("t < 32", ["divergence"])])
+def test_a_block_may_have_a_spare_warp_but_a_warpgroup_starts_at_a_multiple_of_128(skipped, kinds):
+    source = WGMMA.replace("SHAPE", FORMS[0][0]).replace("LEFT", "%8").replace("OPTIONS", "")
+    source = source.replace("i += 128", "i += 160").replace(
+        "unsigned s[8]", f"if ({skipped}) return; unsigned s[8]"
+    )
+    ones, layout = torch.full((8192,), 0x01010101, dtype=torch.int32), 1 << 62 | 1024 // 16 << 32
+    arguments = ones, ones, torch.full((1280,), 32, dtype=torch.int32), layout, layout
+    report = Kernel(source, "k", "sm_90a").diagnose(1, 160, *arguments, shared_bytes=32768)
+    assert [fault.kind for fault in report.faults] == kinds, str(report)
+    assert kinds or report.tensor_core_macs == 64 * 16 * 32
 
 
 @pytest.mark.gpu

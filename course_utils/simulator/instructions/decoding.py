@@ -24,14 +24,23 @@ def _barrier(instruction: Instruction) -> Decoded | None:
     return (barriers.named if has_count else warps.barrier)(instruction)
 
 
+def _cache_policy(instruction: Instruction) -> Decoded:
+    """There is no cache to advise, so any value will do."""
+    return Decoded(
+        lambda batch: batch.registers.write(instruction.operands[0], np.zeros(batch.count, np.uint64))
+    )
+
+
 _DECODERS: dict[str, Callable[[Instruction], Decoded | None]] = {
     **dict.fromkeys(["membar", "fence"], atomics.fence),
     **dict.fromkeys(["bar", "barrier"], _barrier),
     **dict.fromkeys(["vote", "match", "redux"], warps.vote),
     **dict.fromkeys(["wmma", "mma", "ldmatrix"], matrices.decode),
     **dict.fromkeys(
-        ["prefetch", "prefetchu", "nanosleep", "setmaxnreg"], lambda _: Decoded(lambda batch: None)
+        ["prefetch", "prefetchu", "nanosleep", "setmaxnreg", "griddepcontrol"],
+        lambda _: Decoded(lambda batch: None),
     ),
+    "createpolicy": _cache_policy,
     "pass": transfers.hand_over,
     "cp": _copy,
     "wgmma": warpgroups.decode,

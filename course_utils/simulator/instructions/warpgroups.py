@@ -130,7 +130,9 @@ def _multiply(instruction: Instruction, types: list[str], sizes: tuple[int, int,
         total = multiply_accumulate(sign * x, y, z, gpu="h100", fmt="fp16" if types[1] == "f16" else types[1])
         d = floats.encode(total.astype(np.float64), types[0])
     words, pending = sums.words(d.reshape(-1, 16, sizes[1]), len(targets)), None
-    if batch.order:
+    # Not in the doctor's second run: barely optimized code parks the sums in local memory, where no wait
+    # would find them.
+    if batch.order and batch.launch.tally:
         groups = (batch.wgmma_groups[registers.ids, None] + 1).astype(U32).repeat(len(targets), axis=1)
         pending = Poison(groups, Origin(Unset.PENDING))
         batch.counters(batch.line).tensor_core_macs += len(registers.ids) // WARP * int(np.prod(sizes))
