@@ -9,7 +9,7 @@
 #include "hopper.cuh"
 
 #ifndef TILE_COLS
-#define TILE_COLS 256  // a small matmul is built with fewer, to make more blocks
+#define TILE_COLS 256  // or 128 or 64, which make more blocks for a small matmul
 #endif
 
 constexpr int ROWS = 128, COLS = TILE_COLS;  // a block's tile of C

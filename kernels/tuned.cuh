@@ -14,10 +14,9 @@ struct Corner {
 
 // Where tile number `tile` of C starts. The numbers run down a band of 8 tiles before they move right, so the
 // blocks that run together cover a squarish part of C, and find each other's rows of A and B in the L2 cache.
-__device__ inline Corner corner_of(int tile, int tile_rows, int tile_cols, int M, int N) {
-    constexpr int BAND = 8;
+__device__ inline Corner corner_of(int tile, int tile_rows, int tile_cols, int M, int N, int band = 8) {
     int down = tiles_across(tile_rows, M), across = tiles_across(tile_cols, N);
-    int top = tile / (BAND * across) * BAND, height = min(BAND, down - top), within = tile - top * across;
+    int top = tile / (band * across) * band, height = min(band, down - top), within = tile - top * across;
     return {(top + within % height) * tile_rows, within / height * tile_cols};
 }
 

@@ -25,7 +25,7 @@ TOOLS = ("memcheck", "racecheck")
 # M, N, K, and how many elements past an aligned address the operands start.
 CASES = [(1, 1, 1, 0), (67, 131, 79, 0), (129, 127, 208, 0), (256, 256, 1168, 0), (130, 132, 192, 1)]
 # More tiles than a card has multiprocessors, so that a block of Hopper's kernels takes a second one.
-MANY_TILES = (128 * 140, 16, 16, 0)
+MANY_TILES = (128 * 20, 320 * 7, 16, 0)
 BUILDS = RUNGS | VARIANTS
 
 

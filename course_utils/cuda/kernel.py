@@ -186,13 +186,17 @@ class Kernel:
 
 
 def unchecked_launcher(
-    kernel: Kernel, grid: Size, block: Size, shared_bytes: int, device: int
+    kernel: Kernel, grid: Size, block: Size, shared_bytes: int, device: int, *, early: bool = False
 ) -> Callable[[Sequence[Any]], None]:
-    """A launch on a GPU as a function of plain numbers and addresses, for callers that check their own."""
+    """A launch on a GPU as a function of plain numbers and addresses, for callers that check their own.
+
+    An `early` kernel may start before the one ahead has ended, and must itself wait, with griddepcontrol.
+    """
     launch = kernel._checked(grid, block, shared_bytes, device)
     if 0 in launch.grid:
         return lambda values: None
-    return functools.partial(kernel._launchers.get(device) or kernel._load(device), launch)
+    launcher = kernel._launchers.get(device) or kernel._load(device)
+    return functools.partial(launcher, launch, early=early)
 
 
 def job_of(kernel: Kernel, grid: Size, block: Size, args: Sequence[Any], shared_bytes: int = 0) -> Job:

@@ -12,8 +12,9 @@ _AMPERE = {RUNGS["async_copy"]: 1.0, VARIANTS["async_copy 32x128"]: 0.55}
 _HOPPER = {
     VARIANTS["wide_tiles 128x256"]: 1.0,
     VARIANTS["wide_tiles 128x320"]: 1.012,
-    VARIANTS["wgmma 128x128"]: 0.88,
-    VARIANTS["wgmma 128x64"]: 0.6,
+    VARIANTS["wide_tiles 128x128"]: 0.88,
+    VARIANTS["wide_tiles 64x128"]: 0.72,
+    VARIANTS["wide_tiles 128x64"]: 0.68,
 }
 
 
@@ -24,15 +25,14 @@ def fastest(machine: Machine, rows: int, cols: int, depth: int) -> Rung | None:
         return None
     if not machine.has("int8"):
         return RUNGS["dp4a"]
-    if rows <= 16:  # with so few rows, the time is that of reading B
-        return VARIANTS["split_k 16x32"]
-    if rows <= 32:  # a block that has a multiprocessor to itself needs more loads in flight
-        deep = VARIANTS["split_k 32x32 deep"]
-        is_alone = cols <= deep.tile[1] * machine.sms
-        return (
-            deep if is_alone and depth >= 4096 and deep.runs_on(machine.arch) else VARIANTS["split_k 32x32"]
-        )
-    rates = _HOPPER if machine.capability == (9, 0) else _AMPERE if machine.capability >= (8, 0) else _TURING
+    on_hopper = machine.capability == (9, 0)
+    if rows <= 32:  # with so few rows, the time is that of reading B
+        if on_hopper and depth >= 2048 and depth % 32 == 0:  # any other K would have to be padded
+            return VARIANTS["folded 32x32"]
+        if on_hopper and cols >= 128 * machine.sms:
+            return VARIANTS["wide_tiles 64x128"]
+        return VARIANTS["split_k 16x32" if rows <= 16 else "split_k 32x32"]
+    rates = _HOPPER if on_hopper else _AMPERE if machine.capability >= (8, 0) else _TURING
 
     def time(rung: Rung) -> float:
         """The matmul ends when the multiprocessor with the most tiles does."""

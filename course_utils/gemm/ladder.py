@@ -38,6 +38,8 @@ class Rung:
     hopper: bool = False  # it takes tensor maps, and each block stays for many tiles
     options: tuple[str, ...] = ()  # for the compiler
     aligned: bool = False  # it cannot read any other rows than aligned ones
+    early: bool = False  # it may start before the kernel ahead of it has ended: see kernels/ring.cuh
+    folds: int = 1  # its tensor maps read each row as this many
 
     @property
     def name(self) -> str:
@@ -49,6 +51,9 @@ class Rung:
 
     def grid(self, rows: int, cols: int, sms: int) -> int | tuple[int, int]:
         down, across = self.tiles(rows, cols)
+        if self.early and down * across > sms:  # a block that would shorten no wave only takes power
+            waves = -(-down * across // sms)
+            return -(-down * across // waves)
         if self.hopper:
             return min(down * across, sms)
         return down * across if self.grid_axes == 1 else (across, down)
@@ -112,6 +117,19 @@ RUNGS = {
 }
 KERNELS = tuple(RUNGS)
 
+
+def _wide_tiles(rows: int, cols: int) -> Rung:
+    return replace(
+        RUNGS["wgmma"],
+        file="int8/wide_tiles.cu",
+        tile=(rows, cols),
+        block=2 * rows + (128 if cols >= 256 else 32),
+        options=(f"-DTILE_ROWS={rows}", f"-DTILE_COLS={cols}"),
+        shared_bytes=227 * KIB,
+        early=True,
+    )
+
+
 _SPLIT_K = Rung("int8/split_k.cu", torch.int8, (32, 32), 256, tuned=True, aligned=True)
 # What else `gemm.int8` chooses from: smaller tiles for matmuls that would leave multiprocessors idle, and
 # the kernels of kernels/int8/.
@@ -126,15 +144,21 @@ VARIANTS = {
     "async_copy 32x128": replace(
         RUNGS["async_copy"], tile=(32, 128), options=("-DTILE_ROWS=32",), shared_bytes=40 * KIB
     ),
-    "wgmma 128x128": replace(RUNGS["wgmma"], tile=(128, 128), options=("-DTILE_COLS=128",)),
-    "wgmma 128x64": replace(RUNGS["wgmma"], tile=(128, 64), options=("-DTILE_COLS=64",)),
-    "wide_tiles 128x256": replace(RUNGS["wgmma"], file="int8/wide_tiles.cu"),
-    "wide_tiles 128x320": replace(
-        RUNGS["wgmma"], file="int8/wide_tiles.cu", tile=(128, 320), options=("-DTILE_COLS=320",)
+    **{
+        f"wide_tiles {rows}x{cols}": _wide_tiles(rows, cols)
+        for rows, cols in [(64, 128), (128, 64), (128, 128), (128, 256), (128, 320)]
+    },
+    "folded 32x32": replace(
+        RUNGS["wgmma"],
+        file="int8/folded.cu",
+        tile=(32, 32),
+        block=160,
+        shared_bytes=129 * KIB,
+        early=True,
+        folds=2,
     ),
     "split_k 32x32": _SPLIT_K,
     "split_k 16x32": replace(_SPLIT_K, tile=(16, 32), options=("-DTILE_ROWS=16",)),
-    "split_k 32x32 deep": replace(_SPLIT_K, options=("-DTURN_LOADS=8",), capabilities=range(90, 91)),
 }
 
 

@@ -27,7 +27,7 @@ def laid_out(
         b = b.T
     a, b = a.contiguous(), b.contiguous()
     if rung.aligned or (for_speed and rung.tuned and a.shape[0] * b.numel() >= _WORTH_ALIGNING):
-        return with_aligned_rows(a), with_aligned_rows(b)
+        return with_aligned_rows(a, rung.folds), with_aligned_rows(b, rung.folds)
     return a, b
 
 
@@ -37,17 +37,22 @@ def as_arguments(
     """What stands for laid-out a and b in a launch."""
     if rung.hopper:
         rows, cols = rung.tile
+        if (folds := rung.folds) > 1:
+            rows, cols, depth = rows * folds, cols * folds, a.shape[1] // folds
+            a, b = a.view(-1, depth), b.view(-1, depth)
+        if rung.early:  # as ring.cuh expects
+            rows = min(rows, len(a) or 1)
         piece = cols if cols <= _TALLEST_COPY else cols // 2
         return tensor_map(a, (rows, _LINE), _LINE), tensor_map(b, (piece, _LINE), _LINE)
     return a, b
 
 
-def with_aligned_rows(x: torch.Tensor) -> torch.Tensor:
-    """x itself if each row of it is one or more whole, aligned chunks, and otherwise a padded copy."""
+def with_aligned_rows(x: torch.Tensor, parts: int = 1) -> torch.Tensor:
+    """x itself if each of a row's equal parts is one or more whole, aligned chunks, or else a padded copy."""
     rows, k = x.shape
-    if k and not (k | x.data_ptr()) % CHUNK:
+    if k and not k % (parts * CHUNK) and not x.data_ptr() % CHUNK:
         return x
-    chunks = max(1, -(-k // CHUNK))
+    chunks = parts * max(1, -(-k // (parts * CHUNK)))
     padded = x.new_empty((rows, chunks * CHUNK))
     kernel = _align_rows(hardware.detect().arch if x.is_cuda else "sm_75")
     kernel.launch(-(-rows * chunks // _THREADS), _THREADS, x, padded, rows, k, chunks)

@@ -95,9 +95,8 @@ def _launcher(
     The capability is an argument only so that a change of COURSE_GPU is not answered from the cache.
     """
     kernel = loaded(rung, out_dtype, arch_for(rung, on_gpu=True))
-    return unchecked_launcher(
-        kernel, rung.grid(m, n, hardware.detect().sms), rung.block, rung.shared_bytes, device
-    )
+    grid = rung.grid(m, n, hardware.detect().sms)
+    return unchecked_launcher(kernel, grid, rung.block, rung.shared_bytes, device, early=rung.early)
 
 
 def _choose(name: str | None, on_gpu: bool, m: int, n: int, k: int) -> Rung | None:

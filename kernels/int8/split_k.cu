@@ -6,16 +6,13 @@
 #include "split_k.cuh"
 
 #ifndef TILE_ROWS
-#define TILE_ROWS 32  // these two are chosen for each shape
-#endif
-#ifndef TURN_LOADS
-#define TURN_LOADS 2
+#define TILE_ROWS 32  // or 16
 #endif
 
 constexpr int ROWS = TILE_ROWS, COLS = 32;  // a block's tile of C
 constexpr int DOWN = ROWS / 8, ACROSS = COLS / 16;
 constexpr int WARPS = 8;
-constexpr int LOADS = TURN_LOADS;         // from each row, in a turn
+constexpr int LOADS = 2;                  // from each row, in a turn
 constexpr int DEPTH = 4 * CHUNK * LOADS;  // how far along K a turn goes
 
 // 16 rows of B by 8 of A, over the 64 values of k that four lanes' chunks hold.

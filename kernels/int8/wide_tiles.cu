@@ -1,106 +1,111 @@
-// Choose the tile's width to fill the last wave, and idle less round each tile. Needs sm_90a.
+// Choose the tile to fill the last wave, and idle less round each tile. Needs sm_90a.
 //
-// This is 15_wgmma.cu, scheduled more tightly. A matmul ends when the multiprocessor with the most tiles does, so a
-// tile may also be 320 wide, for shapes at which that comes out more evenly. Only three such stages fit, so a consumer
-// gives each back as soon as it has multiplied it, while the other warpgroup keeps the tensor cores busy. And 8-bit
-// results go from the registers straight to C.
-#include "hopper.cuh"
-
+// This is 15_wgmma.cu, scheduled more tightly. A matmul ends when the multiprocessor with the most tiles does, so the
+// tile is chosen for each shape, from 64x128 to 128x320. The tensor cores stand idle between two tiles, so 8-bit
+// results are only packed then. They stay in registers, and go to C while the next tile is multiplied.
+#ifndef TILE_ROWS
+#define TILE_ROWS 128
+#endif
 #ifndef TILE_COLS
-#define TILE_COLS 256  // or 320
+#define TILE_COLS 256
 #endif
 
-constexpr int ROWS = 128, COLS = TILE_COLS;  // a block's tile of C
-constexpr int DEPTH = 128;                   // how far along K a stage goes: one line of the swizzle
-constexpr int CONSUMERS = ROWS / 16;         // warps, each with 16 rows of the tile
-constexpr int STRIPS = COLS / STRIP_COLS;    // side by side
-constexpr int PIECE = COLS > 256 ? COLS / 2 : COLS;  // TMA copies at most 256 rows at once
-constexpr int THREADS = 32 * CONSUMERS + 128;  // one more warpgroup, of which one thread produces
+constexpr int ROWS = TILE_ROWS, COLS = TILE_COLS;  // a block's tile of C
+constexpr int STAGES = (226 * 1024 - ROWS * 160) / ((ROWS + COLS) * 128);  // as many as fit beside the patches
+#include "ring.cuh"
 
-struct Stage {
-    int8_t a[ROWS][DEPTH], b[COLS][DEPTH];
-};
-constexpr int STAGES = 192 * 1024 / sizeof(Stage);
+constexpr int STRIPS = COLS / STRIP_COLS;  // side by side
+constexpr bool NEEDS_REGISTERS = COLS >= 256;  // which only a whole warpgroup can give up
+constexpr int THREADS = PRODUCER + (NEEDS_REGISTERS ? 128 : 32);
+
 struct Shared {
-    Stage stages[STAGES];
+    Ring ring;
     Patch patches[CONSUMERS];
-    Barrier full[STAGES], empty[STAGES];
 };
 
-// Both roles count their turns round the ring. Turn t uses stage t % STAGES, in phase t / STAGES of its barriers.
-__device__ void produce(Shared& shared, const TensorMap& a, const TensorMap& b, int tiles, int M, int N, int K) {
-    unsigned turn = 0;
-    for (int tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-        auto [row0, col0] = corner_of(tile, ROWS, COLS, M, N);
-        for (int k0 = 0; k0 < K; k0 += DEPTH, ++turn) {
-            int now = turn % STAGES;
-            shared.empty[now].wait(turn / STAGES - 1);  // every consumer has finished with what was here
-            shared.full[now].arrive_and_expect(sizeof(Stage));
-            copy_tile(shared.stages[now].a, a, row0, k0, shared.full[now]);
-            for (int x = 0; x < COLS; x += PIECE) copy_tile(shared.stages[now].b[x], b, col0 + x, k0, shared.full[now]);
+// A strip of 8-bit outputs. words[i] has this lane's four codes of its row's chunk i.
+struct Codes {
+    unsigned words[4];
+
+    __device__ void pack(const int (*sums)[2], Requantize finish) {
+        for (int i = 0; i < 4; ++i) {
+            Pair<Pair<int8_t>> codes;
+            finish(codes.first, sums[2 * i][0], sums[2 * i][1], 0, {});
+            finish(codes.second, sums[2 * i + 1][0], sums[2 * i + 1][1], 0, {});
+            memcpy(&words[i], &codes, sizeof codes);
         }
     }
-}
 
-// `write_strip` for 8-bit outputs in aligned rows, with no trip through shared memory: the tensor cores stand idle
-// meanwhile. A row's four lanes swap their codes with shuffles, until each has 16 neighbours.
-__device__ void write_codes(const int (*sums)[2], int8_t* c, int M, int N, int row0, int col0, Requantize finish) {
-    unsigned g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
-    unsigned words[4];  // words[i] has this lane's four codes of the row's chunk i
-    for (int i = 0; i < 4; ++i) {
-        Pair<Pair<int8_t>> codes;
-        finish(codes.first, sums[2 * i][0], sums[2 * i][1], 0, {});
-        finish(codes.second, sums[2 * i + 1][0], sums[2 * i + 1][1], 0, {});
-        memcpy(&words[i], &codes, sizeof codes);
+    // To aligned rows of C. A row's four lanes swap their codes with shuffles, until each has 16 neighbours.
+    __device__ void write(int8_t* c, int M, int N, int row0, int col0) {
+        unsigned g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+#pragma unroll
+        for (int gap = 1; gap <= 2; gap *= 2)  // a 4x4 transpose: afterwards words[i] is lane i's part of chunk t
+#pragma unroll
+            for (int i = 0; i < 4; ++i)
+                if (!(i & gap)) {
+                    unsigned got = __shfl_xor_sync(~0u, t & gap ? words[i] : words[i + gap], gap);
+                    words[i] = t & gap ? got : words[i], words[i + gap] = t & gap ? words[i + gap] : got;
+                }
+        int row = row0 + g, col = col0 + CHUNK * t;
+        if (row < M && col < N)
+            *reinterpret_cast<uint4*>(c + offset(row, col, N)) =
+                make_uint4(__byte_perm(words[0], words[1], 0x5410), __byte_perm(words[2], words[3], 0x5410),
+                           __byte_perm(words[0], words[1], 0x7632), __byte_perm(words[2], words[3], 0x7632));
     }
+};
+
+// Each step along K writes one pair of strips of the tile before. All at once, the stores would hold up a step.
+__device__ void consume_codes(Ring& ring, int warp, int8_t* c, Tiles tiles, int K, Requantize finish) {
+    const int M = tiles.M, N = tiles.N;
+    int sums[2][COLS / 8][2] = {};
+    Codes held[STRIPS][2] = {};
+    Corner place = {};  // of the held tile. Left unset, ptxas 13 takes it for the new tile's
+    int written = STRIPS;
+    auto write_up_to = [&](int end) {
+        if (written >= STRIPS) return;
 #pragma unroll
-    for (int gap = 1; gap <= 2; gap *= 2)  // a 4x4 transpose: afterwards words[i] is lane i's part of chunk t
+        for (int j = 0; j < STRIPS; ++j)
+            if (written <= j && j < end)
 #pragma unroll
-        for (int i = 0; i < 4; ++i)
-            if (!(i & gap)) {
-                unsigned got = __shfl_xor_sync(~0u, t & gap ? words[i] : words[i + gap], gap);
-                words[i] = t & gap ? got : words[i], words[i + gap] = t & gap ? words[i + gap] : got;
-            }
-    int row = row0 + g, col = col0 + CHUNK * t;
-    if (row < M && col < N)
-        *reinterpret_cast<uint4*>(c + offset(row, col, N)) =
-            make_uint4(__byte_perm(words[0], words[1], 0x5410), __byte_perm(words[2], words[3], 0x5410),
-                       __byte_perm(words[0], words[1], 0x7632), __byte_perm(words[2], words[3], 0x7632));
+                for (int i = 0; i < 2; ++i) held[j][i].write(c, M, N, place.row + 8 * i, place.col + j * STRIP_COLS);
+        written = end;
+    };
+    unsigned turn = 0;
+    for (int tile = blockIdx.x; tile < tiles.count(); tile += gridDim.x) {
+        Corner corner = {};
+        ring.multiply(sums, warp, K, turn, [&](int step) {
+            if (step == 0) corner = tiles.corner(tile);
+            else write_up_to(step);
+        });
+        if (tile + gridDim.x >= tiles.count()) let_next_kernel_start();
+        write_up_to(STRIPS);  // what a short K has left over
+#pragma unroll
+        for (int j = 0; j < STRIPS; ++j)
+            for (int i = 0; i < 2; ++i) held[j][i].pack(&sums[i][8 * j], finish);
+        place = {corner.row + 16 * warp, corner.col}, written = 0;
+    }
+    written = 0, write_up_to(STRIPS);
 }
 
+// Any other output is written as in 15_wgmma.cu.
 template <typename Out, typename Finish>
-__device__ void consume(Shared& shared, int warp, Out* c, int tiles, int M, int N, int K, Finish finish) {
+__device__ void consume(Shared& shared, int warp, Out* c, Tiles tiles, int K, Finish finish) {
+    const int M = tiles.M, N = tiles.N;
+    if constexpr (sizeof(Out) == 1)
+        if (N % CHUNK == 0 && is_aligned(c, CHUNK)) return consume_codes(shared.ring, warp, c, tiles, K, finish);
+
     int sums[2][COLS / 8][2] = {};
     unsigned turn = 0;
-    for (int tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-        auto [row0, col0] = corner_of(tile, ROWS, COLS, M, N);
+    for (int tile = blockIdx.x; tile < tiles.count(); tile += gridDim.x) {
+        auto [row0, col0] = tiles.corner(tile);
         row0 += 16 * warp;
         float rows[2] = {strip_row(finish, row0), strip_row(finish, row0 + 8)};  // asked for long before their use
         float4 columns[STRIPS];
         for (int j = 0; j < STRIPS; ++j) columns[j] = strip_columns(finish, col0 + j * STRIP_COLS);
 
-        for (int k0 = 0; k0 < K; k0 += DEPTH, ++turn) {
-            const Stage& stage = shared.stages[turn % STAGES];
-            shared.full[turn % STAGES].wait(turn / STAGES);  // both tiles have landed
-            wgmma_begin();
-#pragma unroll
-            for (int k = 0; k < DEPTH; k += 32)
-                wgmma<COLS>(sums, &stage.a[warp / 4 * 64][k], &stage.b[0][k], k0 + k > 0);
-            wgmma_commit();
-            wgmma_wait<0>();
-            if (threadIdx.x % 32 == 0) shared.empty[turn % STAGES].arrive();
-        }
-        wgmma_finish(sums);
-
-        if constexpr (sizeof(Out) == 1)
-            if (N % CHUNK == 0 && is_aligned(c, CHUNK)) {
-#pragma unroll
-                for (int j = 0; j < STRIPS; ++j)
-#pragma unroll
-                    for (int i = 0; i < 2; ++i)
-                        write_codes(&sums[i][8 * j], c, M, N, row0 + 8 * i, col0 + j * STRIP_COLS, finish);
-                continue;
-            }
+        shared.ring.multiply(sums, warp, K, turn, [](int) {});
+        if (tile + gridDim.x >= tiles.count()) let_next_kernel_start();
 #pragma unroll
         for (int j = 0; j < STRIPS; ++j)
 #pragma unroll
@@ -114,17 +119,17 @@ template <typename Out, typename Finish>
 __device__ void product(const TensorMap& a, const TensorMap& b, Out* c, int M, int N, int K, Finish finish) {
     extern __shared__ __align__(1024) int4 memory[];  // the swizzle repeats every 1,024 bytes
     Shared& shared = *reinterpret_cast<Shared*>(memory);
-    if (threadIdx.x < STAGES) shared.full[threadIdx.x].init(1), shared.empty[threadIdx.x].init(CONSUMERS);
-    __syncthreads();  // the barriers exist before anyone uses them
+    shared.ring.set_up(a, b, M);
 
     int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);  // the shuffle shows the compiler that all lanes agree
-    int tiles = tiles_across(ROWS, M) * tiles_across(COLS, N);
+    Tiles tiles{M, N};
     if (warp < CONSUMERS) {
-        raise_registers<232>();  // every thread starts with 168
-        consume(shared, warp, c, tiles, M, N, K, finish);
+        if (NEEDS_REGISTERS) raise_registers<232>();  // every thread starts with 168
+        wait_for_kernels_ahead();
+        consume(shared, warp, c, tiles, K, finish);
     } else {
-        lower_registers<40>();
-        if (threadIdx.x == 32 * CONSUMERS) produce(shared, a, b, tiles, M, N, K);
+        if (NEEDS_REGISTERS) lower_registers<40>();
+        if (warp == CONSUMERS) shared.ring.produce(a, b, tiles, K);
     }
 }
 

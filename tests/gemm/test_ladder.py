@@ -31,7 +31,7 @@ def test_builds_with_no_spills_within_its_oldest_card(name):
         assert kernel.resources.spill_bytes == kernel.resources.local_bytes == 0
         assert kernel.resources.shared_bytes + rung.shared_bytes <= max_kib * 1024
         assert kernel.uses_tensor_cores == rung.tensor_cores
-        if rung.hopper:  # with fewer to share out, setmaxnreg would wait for ever
+        if "setmaxnreg" in kernel.ptx:  # with fewer to share out, setmaxnreg would wait for ever
             assert kernel.resources.registers == 168
 
 
@@ -67,7 +67,7 @@ def test_each_architecture_gets_its_kernels_in_teaching_order():
         ("Tesla T4", (7, 5), 40, "tuned", "tuned 32x128"),
         ("GTX 1660", (7, 5), 22, "dp4a", "dp4a"),
         ("L4", (8, 9), 58, "async_copy", "async_copy 32x128"),
-        ("H100", (9, 0), 132, "wide_tiles 128x256", "wgmma 128x64"),
+        ("H100", (9, 0), 132, "wide_tiles 128x256", "wide_tiles 64x128"),
         ("RTX 5090", (12, 0), 170, "async_copy", "async_copy 32x128"),
     ],
 )
@@ -77,16 +77,18 @@ def test_the_choice_follows_the_card_and_the_shape(card, capability, sms, large,
     assert fastest(machine, 4096, 4096, 4096) is BUILDS[large]
     assert fastest(machine, 33, 768, 768) is BUILDS[small]
     assert fastest(machine, 16, 768, 768) is BUILDS["dp4a" if large == "dp4a" else "split_k 16x32"]
+    for depth, folds in [(4096, card == "H100"), (4096 + 16, False)]:
+        assert (fastest(machine, 32, 4096, depth) is BUILDS["folded 32x32"]) == folds
 
 
 @pytest.mark.parametrize("name", [name for name, rung in VARIANTS.items() if rung.file.startswith("int8/")])
 def test_the_kernels_for_other_shapes_are_exact_and_clean(name):
     rung = BUILDS[name]
-    a, b = torch.randint(-128, 128, (336 + 19, 656), dtype=torch.int8, generator=torch.manual_seed(0)).split(
+    a, b = torch.randint(-128, 128, (336 + 19, 672), dtype=torch.int8, generator=torch.manual_seed(0)).split(
         [19, 336]
     )
     c = gemm.int8_reference(a, b, 2**-10)
-    arguments = *as_arguments(rung, a, b), ~c, 19, 336, 656, 2**-10
+    arguments = *as_arguments(rung, a, b), ~c, 19, 336, 672, 2**-10
     options = {"shared_bytes": rung.shared_bytes, "expected": {"c": c}, "quick": True}
     report = loaded(rung, torch.int8, rung.oldest_arch).diagnose(
         rung.grid(19, 336, 1), rung.block, *arguments, **options

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from course_utils import gemm, hardware
+from course_utils.cuda import Kernel
 from course_utils.gemm import layout
 from course_utils.gemm.ladder import RUNGS, VARIANTS
 from course_utils.gemm.products import run
@@ -41,7 +42,7 @@ def operands(m, n, k, device="cpu"):
 
 def exact(a, b, scale=None):
     """Independent of the course's own reference: int64 sums, and NumPy's rounding."""
-    sums = a.cpu().numpy().astype(np.int64) @ b.cpu().numpy().astype(np.int64).T
+    sums = (a.cpu().long() @ b.cpu().long().T).numpy()
     if scale is None:
         return torch.from_numpy(sums.astype(np.int32))
     rounded = np.rint(sums.astype(np.float32) * np.float32(scale))
@@ -67,6 +68,8 @@ def test_is_exact_on_awkward_shapes_and_values(name, device, monkeypatch):
             (m, n, k) for m in (rows - 1, 9 * rows + 1) for n in (cols + 16, 257) for k in (127, 129, 256)
         ]
         shapes += [(300, 272, 2064), (150 * rows + 3, 48, 144)]
+        if rung.hopper:  # so that each block's tiles lie in different rows and columns
+            shapes += [(13 * rows + 3, 23 * cols + 16, k) for k in (144, 784)]
     for m, n, k in shapes:
         a, b = operands(m, n, k, device)
         assert_exact(rung, a, b, 2**-9)
@@ -161,6 +164,38 @@ def test_runs_in_order_on_a_side_stream():
         torch.cuda._sleep(200_000_000)  # on any other stream, the product would run first and see zeros
         c = gemm.int8(late.copy_(a), b).cpu()
     assert torch.equal(c, exact(a, b))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(256, 4096, 14336), (8192, 1280, 5120), (32, 14336, 4096)])
+def test_an_operand_too_large_for_the_cache(shape):
+    a, b = operands(*shape, "cuda")
+    assert torch.equal(gemm.int8(a, b).double(), a.double() @ b.double().T)
+
+
+LATE = """
+__global__ void late(const int* from, int* to, int count) {
+    asm volatile("griddepcontrol.launch_dependents;");
+    for (long long end = clock64() + 2000000; clock64() < end;) {}
+    for (int i = threadIdx.x; i < count; i += blockDim.x) to[i] = from[i];
+}"""
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", [name for name, rung in BUILDS.items() if rung.early])
+@pytest.mark.parametrize("written", range(5), ids=["a", "b", "row_scale", "col_scale", "bias"])
+def test_a_kernel_that_starts_early_waits_for_each_of_its_inputs(name, written):
+    rung, late = runnable(name, "cuda"), Kernel(LATE, "late")
+    a, b = operands(32, 64, 256, "cuda")
+    inputs = [a, b, *(torch.ones(size, device="cuda") for size in (32, 64, 64))]
+    c = torch.empty(32, 64, device="cuda")
+    run(rung, a, b, c, *inputs[2:])  # compiled and loaded beforehand
+    words = inputs[written].view(torch.int32)
+    right = words.clone()
+    words.zero_()
+    late.launch(1, 256, right, words, words.numel())
+    run(rung, a, b, c, *inputs[2:])
+    assert torch.equal(c.cpu(), exact(a, b) + 1.0)
 
 
 @pytest.mark.gpu

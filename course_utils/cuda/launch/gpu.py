@@ -45,13 +45,13 @@ class Launcher(threading.local):
         self._pointers = (ctypes.c_uint64 * len(slots))(*(first + offset for offset in offsets))
         self._address = ctypes.addressof(self._pointers) if slots else 0
 
-    def __call__(self, launch: Configuration, values: Sequence[Any]) -> None:
+    def __call__(self, launch: Configuration, values: Sequence[Any], early: bool = False) -> None:
         grid, block, shared_bytes = launch
         self._pack_into(self._values, 0, *values)
         usual = shared_bytes <= self._shared_allowed and not self._prints
         if usual and torch._C._cuda_getDevice() == self._device:  # type: ignore[attr-defined]
             try:
-                return self._launch(grid, block, shared_bytes)
+                return self._launch(grid, block, shared_bytes, early)
             except self._driver.CUDADriverError as error:
                 raise self._explain(error) from None
 
@@ -61,19 +61,24 @@ class Launcher(threading.local):
                 self._shared_allowed = shared_bytes
             if self._prints:
                 with _device_output_shown():
-                    self._launch(grid, block, shared_bytes)
+                    self._launch(grid, block, shared_bytes, early)
             else:
-                self._launch(grid, block, shared_bytes)
+                self._launch(grid, block, shared_bytes, early)
 
     def wait(self) -> None:
         """Wait for the kernel, so that a fault is reported here and not by some later call."""
         with self._explained():
             torch.cuda.current_stream(self._device).synchronize()
 
-    def _launch(self, grid: Dim3, block: Dim3, shared_bytes: int) -> None:
+    def _launch(self, grid: Dim3, block: Dim3, shared_bytes: int, early: bool) -> None:
         # torch.cuda.current_stream() gives the same stream, but takes as long as the launch itself.
         stream = torch._C._cuda_getCurrentRawStream(self._device)  # type: ignore[attr-defined]
-        self._driver.launchKernel(self._function, *grid, *block, shared_bytes, stream, self._address, 0)
+        if not early:
+            self._driver.launchKernel(self._function, *grid, *block, shared_bytes, stream, self._address, 0)
+            return
+        launch, config = _early_launch(grid, block, shared_bytes, stream)
+        if status := launch(config, self._function, self._address, 0)[0]:
+            raise self._driver.CUDADriverError(int(status))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -91,6 +96,21 @@ class Launcher(threading.local):
             )
         hint = "\nNVRTC is newer than the driver: update the driver." if "PTX_VERSION" in str(error) else ""
         return LaunchError(f"The GPU refused {self._name}: {str(error).splitlines()[0]}{hint}")
+
+
+@functools.lru_cache(maxsize=1024)
+def _early_launch(grid: Dim3, block: Dim3, shared_bytes: int, stream: int) -> tuple[Any, Any]:
+    """The driver's call and its settings for a programmatic dependent launch, which CuPy does not offer."""
+    from cuda.bindings import driver
+
+    attribute, config = driver.CUlaunchAttribute(), driver.CUlaunchConfig()
+    attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    attribute.value.programmaticStreamSerializationAllowed = 1
+    config.gridDimX, config.gridDimY, config.gridDimZ = grid
+    config.blockDimX, config.blockDimY, config.blockDimZ = block
+    config.sharedMemBytes, config.hStream = shared_bytes, stream
+    config.attrs, config.numAttrs = [attribute], 1
+    return driver.cuLaunchKernelEx, config
 
 
 @functools.cache
