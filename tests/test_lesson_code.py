@@ -76,6 +76,14 @@ def test_trace_follows_layers_that_return_tuples():
     assert "encoder.block.0.layer.0.SelfAttention" in names["trace"](t5(), torch.arange(12)[None])["name"]
 
 
+def test_padding_keeps_the_loss_of_a_head_that_has_a_bias():
+    config = transformers.DistilBertConfig(vocab_size=61, dim=32, n_layers=1, n_heads=2, hidden_dim=64)
+    model, tokens = transformers.DistilBertForMaskedLM(config).eval(), torch.arange(24).view(2, 12)
+    nn.init.normal_(model.vocab_projector.bias)
+    got = copied("18")["padded"](model)(tokens, labels=tokens)
+    assert got.logits.shape[-1] == 64 and torch.allclose(got.loss, model(tokens, labels=tokens).loss)
+
+
 @pytest.mark.parametrize("attention", ["plain_attention", "fused_attention"])
 @torch.no_grad()
 def test_the_ladders_model_is_gpt2(attention):

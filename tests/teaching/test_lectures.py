@@ -109,7 +109,7 @@ def test_both_quiz_files_mark_each_question_as_its_key_does(path):
 
 
 @pytest.mark.parametrize(
-    "module", ["01", "02", "03", "04", "05", "07", "11", "12", "13", "14", "15", "16", "17"]
+    "module", ["01", "02", "03", "04", "05", "07", "11", "12", "13", "14", "15", "16", "17", "18"]
 )
 def test_fresh_code_prints_its_answer_with_the_lessons_own_definitions(module):
     [path] = ROOT.glob(f"notebooks/{module}_*.ipynb")

@@ -91,3 +91,15 @@ def test_the_text_holds_what_module_14_asks_for_on_a_gpu():
     if not gpt2.trained:
         pytest.skip(gpt2.trouble)
     assert passages > 4 and gpt2.tokens(passages, 256).shape == (passages, 256)
+
+
+@pytest.mark.parametrize("useless_hub", ["refusing"], indirect=True)
+def test_with_no_hub_t5_is_random_and_its_recordings_bear_out_module_18(useless_hub):
+    t5 = training.load_t5_encoder()
+    assert not t5.trained and t5.model(t5.tokens(2, 3))[0].shape == (2, 3, 512)
+    cures = t5.live_or_recorded("18-t5-cures", lambda: pytest.fail("random weights were scored"))
+    assert cures["not finite"] == [1, 1, 0, 0, 0]
+    _, _, widened, bf16, half = cures["median error %"]
+    assert bf16 > 3 * widened and half > 10 * widened
+    [overflow] = [row for row in measure.recorded("18-t5-peaks").rows if row["peak"] > 65_504]
+    assert overflow["block"] == 6 and "block.6" not in measure.recorded("18-t5-first")["layers"][0]

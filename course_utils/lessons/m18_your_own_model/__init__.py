@@ -1,0 +1,1 @@
+"""Module 18: Your own model."""
