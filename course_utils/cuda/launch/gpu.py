@@ -17,6 +17,7 @@ import torch
 from ... import hardware
 from ..compile.compiler import Build, capability_of, entry_text
 from ..errors import RESTART, LaunchError, ToolkitError, fatal_fault
+from .driver import launch_early
 from .isolated import Job, run_isolated
 from .limits import Configuration, Dim3
 from .simulation import Arguments
@@ -75,10 +76,8 @@ class Launcher(threading.local):
         stream = torch._C._cuda_getCurrentRawStream(self._device)  # type: ignore[attr-defined]
         if not early:
             self._driver.launchKernel(self._function, *grid, *block, shared_bytes, stream, self._address, 0)
-            return
-        launch, config = _early_launch(grid, block, shared_bytes, stream)
-        if status := launch(config, self._function, self._address, 0)[0]:
-            raise self._driver.CUDADriverError(int(status))
+        elif status := launch_early(self._function, grid, block, shared_bytes, stream, self._address):
+            raise self._driver.CUDADriverError(status)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -96,21 +95,6 @@ class Launcher(threading.local):
             )
         hint = "\nNVRTC is newer than the driver: update the driver." if "PTX_VERSION" in str(error) else ""
         return LaunchError(f"The GPU refused {self._name}: {str(error).splitlines()[0]}{hint}")
-
-
-@functools.lru_cache(maxsize=1024)
-def _early_launch(grid: Dim3, block: Dim3, shared_bytes: int, stream: int) -> tuple[Any, Any]:
-    """The driver's call and its settings for a programmatic dependent launch, which CuPy does not offer."""
-    from cuda.bindings import driver
-
-    attribute, config = driver.CUlaunchAttribute(), driver.CUlaunchConfig()
-    attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-    attribute.value.programmaticStreamSerializationAllowed = 1
-    config.gridDimX, config.gridDimY, config.gridDimZ = grid
-    config.blockDimX, config.blockDimY, config.blockDimZ = block
-    config.sharedMemBytes, config.hStream = shared_bytes, stream
-    config.attrs, config.numAttrs = [attribute], 1
-    return driver.cuLaunchKernelEx, config
 
 
 @functools.cache

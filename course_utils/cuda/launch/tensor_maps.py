@@ -4,11 +4,12 @@ import ctypes
 import functools
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...errors import InputError, InputTypeError
 from ..errors import LaunchError
+from .driver import library
 
 _SIZE, _MAX_RANK, _MAX_TILE = 128, 5, 256
 # From the driver's enums, in cuda.h. TMA only moves elements, so an unsigned type of their size will do.
@@ -77,15 +78,10 @@ def _encoded(
     whole = _TYPES[itemsize], rank, ctypes.c_void_p(address), longs(*shape[::-1]), longs(*strides)
     manner = _NO_INTERLEAVE, _SWIZZLES[swizzle], _L2_PROMOTION_128B, _FILL_ZEROS
     arguments = ctypes.c_void_p(aligned), *whole, ints(*tile[::-1]), ints(*[1] * rank), *manner
-    status = _encoder()(*arguments)
+    status = library().cuTensorMapEncodeTiled(*arguments)
     if status == _INVALID_CONTEXT:  # a new thread has no context until it asks the GPU for something
         sys.modules["torch"].cuda.synchronize(device)
-        status = _encoder()(*arguments)
+        status = library().cuTensorMapEncodeTiled(*arguments)
     if status:
         raise LaunchError(f"The driver refused a tensor map of shape {tuple(shape)}, with error {status}.")
     return ctypes.string_at(aligned, _SIZE)
-
-
-@functools.cache
-def _encoder() -> Callable[..., int]:
-    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuTensorMapEncodeTiled
