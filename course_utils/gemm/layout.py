@@ -6,6 +6,7 @@ import torch
 
 from .. import hardware
 from ..cuda import Kernel, kernel_source, tensor_map
+from ..cuda.launch.tensor_maps import encoded
 from .ladder import Rung
 
 CHUNK = 16  # bytes in the widest load
@@ -35,16 +36,26 @@ def as_arguments(
     rung: Rung, a: torch.Tensor, b: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor] | tuple[bytes, bytes]:
     """What stands for laid-out a and b in a launch."""
-    if rung.hopper:
-        rows, cols = rung.tile
-        if (folds := rung.folds) > 1:
-            rows, cols, depth = rows * folds, cols * folds, a.shape[1] // folds
-            a, b = a.view(-1, depth), b.view(-1, depth)
-        if rung.early:  # as ring.cuh expects
-            rows = min(rows, len(a) or 1)
-        piece = cols if cols <= _TALLEST_COPY else cols // 2
-        return tensor_map(a, (rows, _LINE), _LINE), tensor_map(b, (piece, _LINE), _LINE)
-    return a, b
+    if not rung.hopper:
+        return a, b
+    (a_shape, a_tile), (b_shape, b_tile) = _mapped(rung, len(a), *b.shape)
+    return tensor_map(a.view(a_shape), a_tile, _LINE), tensor_map(b.view(b_shape), b_tile, _LINE)
+
+
+@functools.lru_cache(maxsize=4096)
+def maps_at(rung: Rung, a: int, b: int, m: int, n: int, k: int, device: int) -> tuple[bytes, bytes]:
+    """The bytes of `as_arguments`' maps, from GPU addresses. Making views would outlast a small matmul."""
+    (a_shape, a_tile), (b_shape, b_tile) = _mapped(rung, m, n, k)
+    return encoded(a, a_shape, 1, a_tile, _LINE, device), encoded(b, b_shape, 1, b_tile, _LINE, device)
+
+
+def _mapped(rung: Rung, m: int, n: int, k: int) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """The shape and the tile that TMA is given for a, and those for b."""
+    rows, cols, m, n = (size * rung.folds for size in (*rung.tile, m, n))
+    if rung.early:  # as ring.cuh expects
+        rows = min(rows, m or 1)
+    piece = cols if cols <= _TALLEST_COPY else cols // 2
+    return [((m, k // rung.folds), (rows, _LINE)), ((n, k // rung.folds), (piece, _LINE))]
 
 
 def with_aligned_rows(x: torch.Tensor, parts: int = 1) -> torch.Tensor:

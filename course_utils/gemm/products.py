@@ -11,7 +11,7 @@ from ..cuda import unchecked_launcher
 from ..errors import InputError
 from .choice import fastest
 from .ladder import C_TYPES, SIMULATED_SMS, Rung, arch_for, find, loaded
-from .layout import as_arguments, laid_out
+from .layout import as_arguments, laid_out, maps_at
 from .operands import Scale, check_matrices, check_scale, check_vector
 from .reference import dequantize, int8_reference
 
@@ -77,12 +77,14 @@ def run(rung: Rung, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, *rest: An
         grid, given = rung.grid(m, n, SIMULATED_SMS), as_arguments(rung, a, b)
         kernel.launch(grid, rung.block, *given, c, m, n, a.shape[1], *rest, shared_bytes=rung.shared_bytes)
         return c
-    launch = _launcher(rung, m, n, c.dtype, hardware.detect().capability, a.get_device())
+    device = a.get_device()
+    launch = _launcher(rung, m, n, c.dtype, hardware.detect().capability, device)
     a, b = laid_out(rung, a, b, for_speed=True)
-    operands = as_arguments(rung, a, b) if rung.hopper else (a.data_ptr(), b.data_ptr())
+    k, addresses = a.shape[1], (a.data_ptr(), b.data_ptr())
+    operands = maps_at(rung, *addresses, m, n, k, device) if rung.hopper else addresses
     if len(rest) > 1:
         rest = tuple(0 if vector is None else vector.data_ptr() for vector in rest)
-    launch((*operands, c.data_ptr(), m, n, a.shape[1], *rest))
+    launch((*operands, c.data_ptr(), m, n, k, *rest))
     return c
 
 

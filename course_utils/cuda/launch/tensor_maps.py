@@ -37,7 +37,7 @@ def tensor_map(tensor: Any, tile: Sequence[int], swizzle: int = 0) -> bytes:
         raise InputTypeError("A tensor map needs a contiguous PyTorch tensor.")
     address = tensor.data_ptr() if tensor.is_cuda else tensor.storage_offset() * tensor.itemsize
     tile = tuple(tile)
-    made = TensorMap(_encoded(address, tensor.shape, tensor.itemsize, tile, swizzle, tensor.get_device()))
+    made = TensorMap(encoded(address, tensor.shape, tensor.itemsize, tile, swizzle, tensor.get_device()))
     made.tensor, made.tile, made.swizzle = tensor, tile, swizzle
     return made
 
@@ -65,7 +65,7 @@ def _check(address: int, shape: tuple[int, ...], itemsize: int, tile: tuple[int,
 
 # A map holds an address and a shape but no values, so it stays right when the memory is reused.
 @functools.lru_cache(maxsize=4096)
-def _encoded(
+def encoded(
     address: int, shape: tuple[int, ...], itemsize: int, tile: tuple[int, ...], swizzle: int, device: int
 ) -> bytes:
     _check(address, shape, itemsize, tile, swizzle)
